@@ -137,7 +137,10 @@ class Mover:
         self._carry_out(view, orders)
         if not self._report.is_due():
             return None
-        return self._take_stock(view, orders if orders.is_empty else decide(view))
+        if orders.is_empty:
+            return self._take_stock(view, orders)
+        view = replace(view)  # Its sums may not count the evictions just made.
+        return self._take_stock(view, decide(view))
 
     def _finish(self, view: View, orders: Orders) -> Outcome | None:
         run = self._shift.run

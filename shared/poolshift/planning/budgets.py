@@ -1,8 +1,11 @@
 """How many of a workload's pods may be away at once."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 
 from poolshift.model.kube import kinds
 from poolshift.model.kube.budget import Budget
@@ -78,28 +81,39 @@ class Budgets:
     def __init__(self, snapshot: Snapshot, workloads: Workloads) -> None:
         self.covers = [Cover(budget) for budget in snapshot[kinds.BUDGETS]]
         self._by_pod: dict[str, list[Cover]] = {}
-        index: dict[tuple[str, tuple[str, str] | None], list[Cover]] = defaultdict(list)
+        self._by_workload: dict[Workload, list[Cover]] = {}
+        self._index: dict[tuple[str, tuple[str, str] | None], list[Cover]] = defaultdict(list)
         for cover in self.covers:
             for label in _index_labels(cover.budget):
-                index[cover.budget.namespace, label].append(cover)
+                self._index[cover.budget.namespace, label].append(cover)
         for workload in workloads:
-            for pod in workload.pods:
-                for label in (None, *pod.labels.items()):
-                    for cover in index.get((pod.namespace, label), ()):
-                        self._match(cover, workload, pod)
+            # A workload's pods nearly always have the same labels, so one of them is matched for all.
+            for labels, pods in groupby(workload.pods, attrgetter("metadata.labels")):
+                if covers := self._selecting(workload.namespace, labels):
+                    self._add(workload, list(pods), covers)
 
     def of(self, pod: Pod) -> list[Cover]:
         return self._by_pod.get(pod.uid, [])
 
     def over(self, workload: Workload) -> list[Cover]:
-        return list(dict.fromkeys(cover for pod in workload.pods for cover in self.of(pod)))
+        return self._by_workload.get(workload, [])
 
-    def _match(self, cover: Cover, workload: Workload, pod: Pod) -> None:
-        selector = cover.budget.spec.selector
-        if selector is not None and selector.matches(pod.labels):
-            cover.pods.append(pod)
-            cover.workloads[workload] = cover.workloads.get(workload, 0) + 1
-            self._by_pod.setdefault(pod.uid, []).append(cover)
+    def _selecting(self, namespace: str, labels: Mapping[str, str]) -> list[Cover]:
+        return [
+            cover
+            for label in (None, *labels.items())
+            for cover in self._index.get((namespace, label), ())
+            if (selector := cover.budget.spec.selector) is not None and selector.matches(labels)
+        ]
+
+    def _add(self, workload: Workload, pods: list[Pod], covers: list[Cover]) -> None:
+        for pod in pods:
+            self._by_pod[pod.uid] = covers
+        for cover in covers:
+            if workload not in cover.workloads:
+                self._by_workload.setdefault(workload, []).append(cover)
+            cover.pods += pods
+            cover.workloads[workload] = cover.workloads.get(workload, 0) + len(pods)
 
 
 def _index_labels(budget: Budget) -> list[tuple[str, str] | None]:

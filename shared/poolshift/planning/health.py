@@ -33,7 +33,8 @@ def regressions(
         workload = workloads.get(ref)
         if workload is None or before.broken:
             continue
-        pods = [(pod, nodes[pod.node]) for pod in workload.pods if pod.node in nodes and not pod.is_terminating]
+        suspects = [pod for pod in workload.pods if before.parts or not pod.is_ready]
+        pods = [(pod, nodes[pod.node]) for pod in suspects if pod.node in nodes and not pod.is_terminating]
         verdicts = (
             _judge(ref, pod, node, before, twins[node.pool or ""], now)
             for pod, node in pods

@@ -27,10 +27,10 @@ class Workload:
     min_ready_seconds: int = 0
     pods: list[Pod] = field(default_factory=list)
     """All that have not finished, on any node or none."""
+    ref: str = field(init=False)
 
-    @property
-    def ref(self) -> str:
-        return f"{self.kind}/{self.namespace}/{self.name}"
+    def __post_init__(self) -> None:
+        self.ref = f"{self.kind}/{self.namespace}/{self.name}"
 
     @property
     def is_bare(self) -> bool:

@@ -172,7 +172,7 @@ class Pod(Template):
         return False
 
     def is_available(self, now: datetime, min_ready_seconds: int) -> bool:
-        if not self.is_ready or not min_ready_seconds:
+        if not (min_ready_seconds and self.is_ready):
             return self.is_ready
         ready = self.condition("Ready")
         since = ready.last_transition_time if ready else None

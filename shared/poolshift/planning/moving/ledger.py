@@ -12,7 +12,6 @@ class Ledger:
     def __init__(self, view: View) -> None:
         self._view = view
         self._spent: Counter[Workload | Cover] = Counter()
-        self._available: dict[Workload, int] = {}
         self._counted: dict[Cover, int] = {}
 
     def spend(self, workload: Workload, pod: Pod) -> bool:
@@ -46,11 +45,11 @@ class Ledger:
 
     def _spare(self, workload: Workload, covers: list[Cover]) -> int:
         # A surge in a rollout is about to be scaled away, so it buys no eviction.
-        available = self._available_of(workload) - self._surge(workload)
+        available = self._view.available(workload) - self._surge(workload)
         return available - self._spent[workload] - self._floor(workload, covers)
 
     def _surge(self, workload: Workload) -> int:
-        return max(0, self._available_of(workload) - self._view.size(workload))
+        return max(0, self._view.available(workload) - self._view.size(workload))
 
     def _floor(self, workload: Workload, covers: list[Cover]) -> int:
         """The available pods that the workload keeps, whatever a PodDisruptionBudget would allow."""
@@ -62,11 +61,6 @@ class Ledger:
             return min(1, size - 1)
         return size - implicit_budget(workload, size)
 
-    def _available_of(self, workload: Workload) -> int:
-        if workload not in self._available:
-            self._available[workload] = self._view.available(workload)
-        return self._available[workload]
-
     def _allowed_by(self, cover: Cover) -> int:
         """The stricter of two counts: the status lags behind evictions, and ignores minReadySeconds."""
         status = cover.budget.status
@@ -75,9 +69,7 @@ class Ledger:
 
     def _count(self, cover: Cover) -> int:
         if cover not in self._counted:
-            view = self._view
-            available = sum(view.is_available(view.workloads.of(pod), pod) for pod in cover.pods)
-            available -= sum(map(self._surge, cover.workloads))
+            available = self._view.available_under(cover) - sum(map(self._surge, cover.workloads))
             self._counted[cover] = available - max(cover.floor, cover.budget.status.desired_healthy)
         return self._counted[cover]
 

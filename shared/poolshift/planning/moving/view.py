@@ -1,7 +1,7 @@
 """A move, and how it stands at one moment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from poolshift.model.move import MoveLog
 from poolshift.model.pair import Baseline
 from poolshift.model.rules import PoolRules
 from poolshift.planning.baseline import needed
-from poolshift.planning.budgets import Budgets
+from poolshift.planning.budgets import Budgets, Cover
 from poolshift.planning.moving.attempts import Attempts
 from poolshift.planning.waivers import Waivers
 from poolshift.planning.workloads import Workload, Workloads
@@ -34,6 +34,8 @@ class Move:
 
 @dataclass(frozen=True)
 class View:
+    """Its sums are kept, so it is out of date once `attempts` has changed."""
+
     move: Move
     snapshot: Snapshot
     workloads: Workloads
@@ -41,6 +43,7 @@ class View:
     log: MoveLog
     attempts: Attempts
     now: datetime
+    _available: dict[Workload, int] = field(default_factory=dict, init=False)
 
     @cached_property
     def budgets(self) -> Budgets:
@@ -61,7 +64,14 @@ class View:
         return pod.is_available(self.now, workload.min_ready_seconds)
 
     def available(self, workload: Workload) -> int:
-        return sum(self.is_available(workload, pod) for pod in workload.pods)
+        if workload not in self._available:
+            self._available[workload] = sum(self.is_available(workload, pod) for pod in workload.pods)
+        return self._available[workload]
+
+    def available_under(self, cover: Cover) -> int:
+        if all(count == len(workload.pods) for workload, count in cover.workloads.items()):
+            return sum(map(self.available, cover.workloads))
+        return sum(self.is_available(self.workloads.of(pod), pod) for pod in cover.pods)
 
     def size(self, workload: Workload) -> int:
         """What its available pods are held against."""
