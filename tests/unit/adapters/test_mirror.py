@@ -189,3 +189,18 @@ def test_leaving_ends_the_threads_though_the_server_stays_silent(access, api):
     for thread in threads:
         thread.join(PATIENCE_SECONDS)
     assert [thread.is_alive() for thread in threads] == [False, False]
+
+
+def test_routine_changes_are_gathered_until_one_frees_a_slot(api, watch):
+    mirror, stream = watch(replace(UNHURRIED, gather_seconds=3600)), api.next_watch()
+    mirror.snapshot()
+    waiter = threading.Thread(target=mirror.wait, args=(3600,), daemon=True)
+    waiter.start()
+    stream.send(event("ADDED", item("b")))
+    stream.end()
+    stream = api.next_watch()
+    waiter.join(0.2)  # A longer wait could only make it likelier that a wrong wake-up is seen.
+    assert waiter.is_alive()
+    stream.send(event("MODIFIED", item("b", status={"conditions": [{"type": "Ready", "status": "True"}]})))
+    waiter.join(PATIENCE_SECONDS)
+    assert not waiter.is_alive()

@@ -15,6 +15,7 @@ from poolshift.adapters.kubernetes.replies import ExpiredError, Reply
 from poolshift.engine.errors import TemporaryError
 from poolshift.model.kube.kinds import Kind
 from poolshift.model.kube.meta import Resource
+from poolshift.planning.moving.news import frees_a_slot
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +31,8 @@ class Pace:
     """Nothing marks the end of what a resumed watch replays, so it is kept short, and trusted once it has ended."""
     grace_seconds: float = 3
     """How late that end, and the start of the next watch, may be."""
+    gather_seconds: float = 0.3
+    """How long changes that free no slot of a budget are gathered before anyone is woken for them."""
     first_retry_seconds: float = 0.1
     last_retry_seconds: float = 5
 
@@ -43,7 +46,7 @@ class Follower:
         self.kind = kind
         self.has_started = False
         self.failure: Exception | None = None
-        self.is_dirty = False
+        self.is_dirty = self.is_urgent = False
         self._api = api
         self._pace = pace
         self._changed = changed
@@ -129,13 +132,15 @@ class Follower:
 
     def _apply(self, type_: str, item: Resource) -> None:
         self._version = item.metadata.resource_version
+        key = item.namespace, item.name
         with self._changed:
+            before = self._objects.get(key)
             if type_ == "DELETED":
-                self._objects.pop((item.namespace, item.name), None)
+                self._objects.pop(key, None)
             else:
-                self._objects[item.namespace, item.name] = item
+                self._objects[key] = item
             self._view = None
-            self._announce()
+            self._announce(is_urgent=frees_a_slot(before, item))
 
     def _trust_until(self, moment: float) -> None:
         with self._changed:
@@ -157,6 +162,8 @@ class Follower:
             self.failure = error
             self._announce()
 
-    def _announce(self) -> None:
+    def _announce(self, *, is_urgent: bool = True) -> None:
+        if is_urgent or not self.is_dirty:
+            self._changed.notify_all()
         self.is_dirty = True
-        self._changed.notify_all()
+        self.is_urgent |= is_urgent

@@ -16,9 +16,10 @@ _LEAST_REST_SECONDS = 0.05
 
 
 class WatchMirror:
-    def __init__(self, followers: list[Follower], changed: threading.Condition) -> None:
+    def __init__(self, followers: list[Follower], changed: threading.Condition, pace: Pace) -> None:
         self._followers = followers
         self._changed = changed
+        self._pace = pace
         self._cpu_at_look, self._looked_at = time.thread_time(), time.monotonic()
 
     def snapshot(self) -> Snapshot | None:
@@ -26,7 +27,7 @@ class WatchMirror:
         with self._changed:
             self._raise_failure()
             for follower in self._followers:
-                follower.is_dirty = False
+                follower.is_dirty = follower.is_urgent = False
             if not all(follower.is_current for follower in self._followers):
                 return None
             return Snapshot({follower.kind: follower.view() for follower in self._followers})
@@ -37,9 +38,11 @@ class WatchMirror:
         worked = time.thread_time() - self._cpu_at_look
         rested = time.monotonic() - self._looked_at - worked
         rest = max(0, min(seconds, max(_LEAST_REST_SECONDS, worked) - rested))
+        gathered = max(rest, min(seconds, self._pace.gather_seconds - rested))
         time.sleep(rest)
         with self._changed:
-            self._changed.wait_for(lambda: any(follower.is_dirty for follower in self._followers), seconds - rest)
+            self._changed.wait_for(lambda: any(each.is_urgent for each in self._followers), gathered - rest)
+            self._changed.wait_for(lambda: any(each.is_dirty for each in self._followers), seconds - gathered)
 
     def await_start(self) -> None:
         followers = self._followers
@@ -65,7 +68,7 @@ def mirrored(access: Access, kinds: Collection[Kind[Resource]], pace: Pace) -> I
         try:
             for follower in followers:
                 threading.Thread(target=follower.run, name=f"watch-{follower.kind.plural}", daemon=True).start()
-            mirror = WatchMirror(followers, changed)
+            mirror = WatchMirror(followers, changed, pace)
             mirror.await_start()
             yield mirror
         finally:
