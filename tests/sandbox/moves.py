@@ -13,14 +13,18 @@ from tests.sandbox.waiting import eventually
 
 
 @contextmanager
-def watched(directory, manifests, soak, operation_seconds=0.2, **options):
-    own = cluster(agentPools=[system_pool(), live_pool(count=2)], manifests=manifests)
+def watched(directory, manifests, soak, live=None, **options):
+    own = cluster(agentPools=[system_pool(), live or live_pool(count=2)], manifests=manifests)
     with (
-        Sandbox(scenario(own, operation_seconds=operation_seconds), directory, **options) as sandbox,
+        Sandbox(scenario(own, operation_seconds=0.2), directory, **options) as sandbox,
         Watcher(sandbox.kubeconfig("aks")) as watcher,
     ):
-        ports_for(sandbox.env).config.write("fleet.yaml", f"defaults: {{soak: {soak}}}".encode())
+        set_soak(sandbox, soak)
         yield sandbox, watcher
+
+
+def set_soak(sandbox, soak):
+    ports_for(sandbox.env).config.write("fleet.yaml", f"defaults: {{soak: {soak}}}".encode())
 
 
 def upgrade(sandbox, meanwhile=lambda desk: None):

@@ -1,56 +1,101 @@
-"""The real host is killed at each step of an upgrade.
+"""The real host is killed at each step of an upgrade. Something holds each step until then, so none can be missed.
 
 A dead worker's message and lease are given back early here. `test_upgrade` waits for both to run out.
 """
 
+import subprocess
+import threading
+
 import pytest
 from azure.storage.blob import BlobLeaseClient
 
+from poolshift.bootstrap import ports_for
+from poolshift.engine.desk import Desk
 from poolshift.model.plan import StepName
 from poolshift.model.state import State
-from tests.memory.manifests import budget, deployment, stateful_set
-from tests.sandbox.moves import pools_in_use, upgrade, watched
+from tests.memory.manifests import behaves, budget, daemon_set, deployment, job, live_pool, stateful_set
+from tests.sandbox.moves import pools_in_use, set_soak, upgrade, watched
+from tests.sandbox.scenarios import NEW, kubectl_of
+from tests.sandbox.waiting import PATIENCE_SECONDS
 
 pytestmark = pytest.mark.sandbox
 
-MANIFESTS = [deployment("web", 4), budget("web", max_unavailable=1), deployment("lone", 1), stateful_set("db", 2)]
-# Each of these waits for Azure, for pods or for the clock, so no look can miss it. The others may last milliseconds.
-LASTING = {
-    StepName.CONTROL_PLANE,
-    StepName.CREATE_TWINS,
-    StepName.MOVE_PODS,
-    StepName.SOAK,
-    StepName.DELETE_LIVE,
-    StepName.PROMOTE_TWINS,
-    StepName.UPGRADE_IN_PLACE,
-}
+MANIFESTS = [
+    *(deployment("web", 4), budget("web", max_unavailable=1), deployment("lone", 1), stateful_set("db", 2)),
+    daemon_set("holds-twins", annotations=behaves(fails_on_version=NEW, failure="never-ready")),
+    job("holds-move"),
+]
+AUTOSCALER = {"enableAutoScaling": True, "minCount": 1, "maxCount": 4}
 
 
-def end_leases(sandbox):
-    with sandbox.storage.blob_service() as blobs:
-        state = blobs.get_container_client("state")
-        for blob in state.list_blobs():
-            if blob.lease.state == "leased":
-                BlobLeaseClient(state.get_blob_client(blob.name)).break_lease(lease_break_period=0)
+class Killer:
+    """A step that changes something in Azure dies after ARM has taken the change, and never gets the reply."""
+
+    def __init__(self, sandbox, watcher):
+        self.killed_in = []
+        self._sandbox, self._watcher, self._desk = sandbox, watcher, Desk(ports_for(sandbox.env))
+        self._awaits_reply = None
+        self._killed = threading.Condition()
+        self._handle, sandbox.arm.handle = sandbox.arm.handle, self._handle_and_hold
+
+    def look(self, _desk):
+        step = self._step()
+        if step is None or step in self.killed_in:
+            return
+        if step is self._awaits_reply:
+            self._kill(step)
+        elif step is StepName.AWAIT_TWINS:
+            self._kill(step, lambda: self._delete("daemonset/holds-twins"))
+        elif step is StepName.MOVE_PODS and self._watcher.first_termination:
+            self._kill(step, lambda: self._delete("job/holds-move"))
+        elif step is StepName.SOAK:
+            self._kill(step, lambda: set_soak(self._sandbox, "1s"))
+
+    def _handle_and_hold(self, method, *request):
+        step, reply = self._step(), self._handle(method, *request)
+        if step and step not in self.killed_in and (method in ("PUT", "DELETE") or step is StepName.CHECK):
+            with self._killed:
+                self._awaits_reply = step
+                self._killed.wait_for(lambda: step in self.killed_in, PATIENCE_SECONDS)
+        return reply
+
+    def _step(self):
+        runs = (record.active_run for record in map(self._desk.record, self._desk.clusters()) if record)
+        return next((run.current_step.name for run in runs if run and run.current_step), None)
+
+    def _kill(self, step, let_go=lambda: None):
+        with self._sandbox.host_down(), self._killed:
+            assert self._step() is step
+            self.killed_in.append(step)
+            self._killed.notify_all()
+            self._end_leases()
+            let_go()
+
+    def _delete(self, what):
+        subprocess.run([*kubectl_of(self._sandbox), "delete", "--wait=false", what], check=True, capture_output=True)
+
+    def _end_leases(self):
+        with self._sandbox.storage.blob_service() as blobs:
+            state = blobs.get_container_client("state")
+            for blob in state.list_blobs():
+                if blob.lease.state == "leased":
+                    BlobLeaseClient(state.get_blob_client(blob.name)).break_lease(lease_break_period=0)
 
 
 def test_an_upgrade_outlives_a_sigkill_at_each_step(tmp_path):
-    killed_in = set()
-    with watched(tmp_path, MANIFESTS, soak="3s", operation_seconds=2, hidden_seconds=3) as (sandbox, watcher):
-
-        def kill_once_a_step(desk):
-            records = (desk.record(cluster) for cluster in desk.clusters())
-            for run in (record.active_run for record in records if record):
-                if run and run.current_step.name not in killed_in:
-                    killed_in.add(run.current_step.name)
-                    with sandbox.host_down():
-                        end_leases(sandbox)
-
-        answer = upgrade(sandbox, kill_once_a_step)
+    live = live_pool(count=2, **AUTOSCALER)
+    with watched(tmp_path, MANIFESTS, soak="2m", live=live, hidden_seconds=2) as (sandbox, watcher):
+        killer = Killer(sandbox, watcher)
+        answer = upgrade(sandbox, killer.look)
         watcher.catch_up()
 
         assert answer.state is State.DONE, answer.message
-        assert killed_in >= LASTING
+        desk = Desk(ports_for(sandbox.env))
+        (record,) = map(desk.record, desk.clusters())
+        assert killer.killed_in == [step.name for step in record.run.steps]
+        assert len(killer.killed_in) == 10
         assert (watcher.violations(), watcher.workloads["Deployment/default/lone"].lowest) == ([], 1)
         assert pools_in_use(watcher) == {"usergreen"}
-        assert {(node.pool, node.version) for node in watcher.nodes()} == {("sys", "1.33.3"), ("usergreen", "1.33.3")}
+        assert {(node.pool, node.version) for node in watcher.nodes()} == {("sys", NEW), ("usergreen", NEW)}
+        twin = ports_for(sandbox.env).azure.aks(record.cluster).pools()[-1]
+        assert (twin.name, {key: twin.properties[key] for key in AUTOSCALER}) == ("usergreen", AUTOSCALER)
