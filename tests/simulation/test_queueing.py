@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from poolshift.engine import runner
+from poolshift.engine.steps import STEPS
 from poolshift.engine.worker import give_up
 from poolshift.model.plan import StepName
 from poolshift.model.state import State
@@ -199,7 +199,7 @@ def test_a_poisoned_wakeup_blocks_the_run_visibly(monkeypatch):
         raise RuntimeError("a bug")
 
     with monkeypatch.context() as patch:
-        patch.setitem(runner.STEPS, StepName.CREATE_TWINS, broken)
+        patch.setitem(STEPS, StepName.CREATE_TWINS, broken)
         answer = world.request("create")
     assert (answer.state, answer.findings[0].code) == (State.BLOCKED, "worker-failed")
     assert control(world, "resume").state is State.DONE

@@ -8,14 +8,14 @@ from poolshift.model.plan import Step, StepName
 from poolshift.model.rollout import Orders
 from poolshift.model.state import State
 from poolshift.model.upload import Origin
-from poolshift.planning.fleet.gates import DISRUPTIVE, Conditions, hold_on
+from poolshift.planning.fleet.gates import UNGATED, Conditions, hold_on
 
 
 def held_at(shift: Shift, step: Step) -> Held | None:
     """A change that Azure has taken is seen through, but each new eviction needs an open gate. A way out needs none."""
     run = shift.run
     is_under_way = run.is_step_under_way and step.name is not StepName.MOVE_PODS
-    if run.ending is not State.DONE or step.name not in DISRUPTIVE or is_under_way:
+    if run.ending is not State.DONE or step.name in UNGATED or is_under_way:
         return None
     hold = hold_on(run, step, _conditions(shift))
     if not run.has_begun and hold:

@@ -10,7 +10,7 @@ from poolshift.engine.fleet.halting import halt
 from poolshift.engine.gating import held_at
 from poolshift.engine.outcomes import Again, Blocked, Done, Finished, Held, Outcome, Unhealthy, Wait
 from poolshift.engine.shift import Shift
-from poolshift.engine.steps import STEPS
+from poolshift.engine.steps import perform
 from poolshift.model.answer import HeldBy, Verdict
 from poolshift.model.finding import Finding, blocker
 from poolshift.model.kube import kinds
@@ -70,7 +70,7 @@ def _attempt(shift: Shift, run: Run, step: Step) -> Outcome:
     cluster = f"Cluster/{shift.record.cluster.name}"
     intent = "read the cluster" if step.name is StepName.CHECK else step.description[0].lower() + step.description[1:]
     try:
-        outcome = _gate(shift, run, step) or still_running(shift, step) or STEPS[step.name](shift, step)
+        outcome = _gate(shift, run, step) or still_running(shift, step) or perform(shift, step)
     except TemporaryError as error:
         return _wait_out(shift, run, cluster, error)
     except RefusedError as error:

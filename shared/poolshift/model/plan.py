@@ -11,6 +11,8 @@ from poolshift.model.version import Version
 
 
 class StepName(StrEnum):
+    """Steps that code elsewhere can ask for by name. A step does not have to be among them."""
+
     CHECK = "check"
     CONTROL_PLANE = "control-plane"
     CREATE_TWINS = "create-twins"
@@ -31,7 +33,7 @@ class StepName(StrEnum):
 
 
 class Step(Document):
-    name: StepName
+    name: StepName | str = Field(union_mode="left_to_right")
     description: str
     version: Version | None = None
     """What the step upgrades to, if it upgrades anything."""

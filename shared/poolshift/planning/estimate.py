@@ -34,7 +34,7 @@ _LINUX_NODE_SECONDS = 190
 _WINDOWS_NODE_SECONDS = 400
 _POOL_UPDATE_SECONDS = 8
 _POOL_DELETE_SECONDS = 50
-_FIXED_SECONDS = {
+_FIXED_SECONDS: dict[str, float] = {
     StepName.CONTROL_PLANE: 600,
     StepName.HOLD_CAPACITY: _POOL_UPDATE_SECONDS,
     StepName.DELETE_LIVE: _POOL_DELETE_SECONDS,
@@ -163,7 +163,7 @@ def _surge(workload: Workload) -> int:
     return scaled(workload.controller.spec.strategy.rolling_update.max_surge, workload.size, round_up=True)
 
 
-def _step_seconds(step: Step, pools: Sequence[Pool], durations: Mapping[StepName, float]) -> float:
+def _step_seconds(step: Step, pools: Sequence[Pool], durations: Mapping[str, float]) -> float:
     if step.name is StepName.UPGRADE_IN_PLACE:
         return sum(_in_place_seconds(pool) for pool in pools if pool.name in step.pools)
     return durations.get(step.name, 0)

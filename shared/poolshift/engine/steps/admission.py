@@ -6,6 +6,7 @@ from poolshift.engine import runs
 from poolshift.engine.gating import held_at
 from poolshift.engine.outcomes import Again, Done, Finished, Outcome
 from poolshift.engine.shift import Shift
+from poolshift.engine.steps.registry import performs
 from poolshift.engine.survey import Memory, survey
 from poolshift.model.answer import Verdict
 from poolshift.model.outlook import NODE_IMAGE
@@ -23,6 +24,7 @@ from poolshift.planning.fleet.gates import goal_of
 from poolshift.planning.roles import find_pairs
 
 
+@performs(StepName.CHECK)
 def check(shift: Shift, _step: Step) -> Outcome:
     """A run that a gate holds back is checked again when that opens, as the cluster may have changed meanwhile."""
     run = shift.run

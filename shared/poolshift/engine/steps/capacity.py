@@ -5,14 +5,16 @@ from poolshift.engine.changes import update
 from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Blocked, Done, Outcome, all_of
 from poolshift.engine.shift import Shift
+from poolshift.engine.steps.registry import performs
 from poolshift.model.kube import kinds
 from poolshift.model.pair import Stage
-from poolshift.model.plan import Step
+from poolshift.model.plan import Step, StepName
 from poolshift.planning import fence, pool_updates
 from poolshift.planning.readiness import no_way_back, pool_missing
 from poolshift.planning.workloads import Workloads
 
 
+@performs(StepName.HOLD_CAPACITY)
 def hold_capacity(shift: Shift, step: Step) -> Outcome:
     pools = shift.pools()
     shift.run.has_changed = True  # From here on, trouble blocks the run instead of refusing it.
@@ -29,6 +31,7 @@ def hold_capacity(shift: Shift, step: Step) -> Outcome:
     return all_of(outcomes)
 
 
+@performs(StepName.REOPEN_LIVE)
 def reopen_live(shift: Shift, step: Step) -> Outcome:
     pools, pairs = shift.pools(), shift.pairs(step)
     shift.run.has_changed = True
@@ -55,6 +58,7 @@ def reopen_live(shift: Shift, step: Step) -> Outcome:
     return Blocked(findings) if findings else Done()
 
 
+@performs(StepName.RELEASE_CAPACITY)
 def release_capacity(shift: Shift, step: Step) -> Outcome:
     pools = shift.pools()
     outcomes = []

@@ -8,10 +8,11 @@ from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Again, Blocked, Done, Outcome, Wait, all_of
 from poolshift.engine.shift import Shift
 from poolshift.engine.steps.moving import move_again
+from poolshift.engine.steps.registry import performs
 from poolshift.model.finding import Finding
 from poolshift.model.kube import kinds
 from poolshift.model.pair import Pair, Stage
-from poolshift.model.plan import Step
+from poolshift.model.plan import Step, StepName
 from poolshift.model.pool import Pool
 from poolshift.planning import fence
 from poolshift.planning.baseline import merged
@@ -23,10 +24,12 @@ from poolshift.planning.workloads import Workloads
 _PASSING = frozenset({"volume-attached", "stuck-terminating", "not-ready-elsewhere"})
 
 
+@performs(StepName.DELETE_LIVE)
 def delete_live(shift: Shift, step: Step) -> Outcome:
     return _delete(shift, step, step.pools, Stage.DRAINED, Stage.DELETING)
 
 
+@performs(StepName.DELETE_TWINS)
 def delete_twins(shift: Shift, step: Step) -> Outcome:
     outcome = _delete(shift, step, step.twins, Stage.RETURNING, Stage.DISCARDING)
     if isinstance(outcome, Done):

@@ -4,6 +4,7 @@ from poolshift.engine import probing, runs
 from poolshift.engine.mover import Mover
 from poolshift.engine.outcomes import Blocked, Done, Outcome
 from poolshift.engine.shift import Shift
+from poolshift.engine.steps.registry import performs
 from poolshift.model.finding import Finding, info
 from poolshift.model.kube import kinds
 from poolshift.model.move import MoveLog
@@ -17,6 +18,7 @@ _MOVES = (StepName.MOVE_PODS, StepName.MOVE_BACK)
 _BACKGROUND = (kinds.SERVICES, kinds.CLAIMS, kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.API_SERVICES)
 
 
+@performs(StepName.MOVE_PODS)
 def move_pods(shift: Shift, step: Step) -> Outcome:
     pools, pairs = shift.pools(), shift.pairs(step)
     if missing := [pool_missing(name) for name in step.twins if name not in pools]:
@@ -31,6 +33,7 @@ def move_pods(shift: Shift, step: Step) -> Outcome:
     return Done(f"Moved {_moved(shift)} from {listed(step.pools)} to {listed(step.twins)}, and cordoned the old nodes.")
 
 
+@performs(StepName.MOVE_BACK)
 def move_back(shift: Shift, step: Step) -> Outcome:
     if not shift.pairs(step):
         return Done()

@@ -5,8 +5,9 @@ from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Again, Done, Outcome, Wait
 from poolshift.engine.shift import Shift
 from poolshift.engine.steps.moving import move_again
+from poolshift.engine.steps.registry import performs
 from poolshift.model.kube import kinds
-from poolshift.model.plan import Step
+from poolshift.model.plan import Step, StepName
 from poolshift.planning import fence
 from poolshift.planning.baseline import merged, shortfalls
 from poolshift.planning.last_look import pods_left
@@ -17,6 +18,7 @@ _LOOKS = 30
 _LONGEST_INTERVAL_SECONDS = 60
 
 
+@performs(StepName.SOAK)
 def soak(shift: Shift, step: Step) -> Outcome:
     rules = [shift.rules.for_pool(*pair) for pair in step.pairs]
     snapshot = mark_nodes(shift, step.pools, fence.fenced, kinds.WATCHED)

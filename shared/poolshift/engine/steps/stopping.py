@@ -6,8 +6,9 @@ from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Again, Done, Outcome, Wait, all_of
 from poolshift.engine.restarting import undo_restart
 from poolshift.engine.shift import Shift
+from poolshift.engine.steps.registry import performs
 from poolshift.model.kube import kinds
-from poolshift.model.plan import Step
+from poolshift.model.plan import Step, StepName
 from poolshift.planning import fence
 from poolshift.planning.moving.restarts import unfinished
 from poolshift.planning.roles import find_pairs
@@ -15,6 +16,7 @@ from poolshift.planning.wording import counted
 from poolshift.planning.workloads import Workloads
 
 
+@performs(StepName.SETTLE)
 def settle(shift: Shift, _step: Step) -> Outcome:
     """Aborting an operation undoes nothing and leaves the resource Canceled, so each is left to finish."""
     run = shift.run
@@ -28,6 +30,7 @@ def settle(shift: Shift, _step: Step) -> Outcome:
     return outcome
 
 
+@performs(StepName.LIFT_FENCE)
 def lift_fence(shift: Shift, step: Step) -> Outcome:
     """Emptied nodes stay cordoned, so that what has moved does not drift back."""
     pairs = shift.pairs(step)

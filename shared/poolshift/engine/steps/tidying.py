@@ -4,11 +4,13 @@ from poolshift.engine.calling_off import call_off_deletions
 from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Done, Outcome
 from poolshift.engine.shift import Shift
-from poolshift.model.plan import Step
+from poolshift.engine.steps.registry import performs
+from poolshift.model.plan import Step, StepName
 from poolshift.planning import fence
 from poolshift.planning.wording import listed
 
 
+@performs(StepName.REOPEN_NODES)
 def reopen_nodes(shift: Shift, step: Step) -> Outcome:
     record = shift.record
     shift.reconcile_pairs(pools := shift.pools())

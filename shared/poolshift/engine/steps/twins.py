@@ -8,11 +8,12 @@ from poolshift.engine.changes import Change, delay_after, make, update
 from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Blocked, Done, Outcome, Wait, all_of
 from poolshift.engine.shift import Shift
+from poolshift.engine.steps.registry import performs
 from poolshift.engine.survey import Memory, survey
 from poolshift.model.finding import Finding, blocker
 from poolshift.model.kube import kinds
 from poolshift.model.pair import Pair, Stage
-from poolshift.model.plan import Step
+from poolshift.model.plan import Step, StepName
 from poolshift.model.pool import Pool
 from poolshift.model.request import Action
 from poolshift.planning import fence, pool_updates
@@ -29,6 +30,7 @@ from poolshift.planning.workloads import Workloads
 _MAY_DRIFT = ("count", "minCount", "tags.poolshift-", "virtualMachinesProfile.scale")
 
 
+@performs(StepName.CREATE_TWINS)
 def create_twins(shift: Shift, step: Step) -> Outcome:
     pools = shift.pools()
     outcomes = [_create(shift, step, pools, live, twin) for live, twin in step.pairs]
@@ -36,6 +38,7 @@ def create_twins(shift: Shift, step: Step) -> Outcome:
     return all_of(outcomes, f"Created {listed(step.twins)}{at} beside {listed(step.pools)}.")
 
 
+@performs(StepName.AWAIT_TWINS)
 def await_twins(shift: Shift, step: Step) -> Outcome:
     pools = shift.pools()
     if missing := [pool_missing(name) for name in step.twins if name not in pools]:
@@ -57,6 +60,7 @@ def await_twins(shift: Shift, step: Step) -> Outcome:
     return Wait(shift.after(delay_after(shift, waited)), f"Waiting for {findings[0].object}. {findings[0].message}")
 
 
+@performs(StepName.PROMOTE_TWINS)
 def promote_twins(shift: Shift, step: Step) -> Outcome:
     pools = shift.pools()
     outcomes = [

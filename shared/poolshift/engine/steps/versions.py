@@ -5,13 +5,15 @@ from functools import partial
 from poolshift.engine.changes import Change, make, update
 from poolshift.engine.outcomes import Done, Outcome, all_of
 from poolshift.engine.shift import Shift
-from poolshift.model.plan import Step
+from poolshift.engine.steps.registry import performs
+from poolshift.model.plan import Step, StepName
 from poolshift.model.pool import Pool
 from poolshift.model.version import Version
 from poolshift.planning import pool_updates
 from poolshift.planning.control_plane import with_control_plane
 
 
+@performs(StepName.CONTROL_PLANE)
 def upgrade_control_plane(shift: Shift, step: Step) -> Outcome:
     cluster, version = shift.cluster(), step.version
     assert version is not None, "the agenda gives each hop its version"
@@ -21,6 +23,7 @@ def upgrade_control_plane(shift: Shift, step: Step) -> Outcome:
     return all_of([make(shift, change)], f"The control plane is at {cluster.version}.")
 
 
+@performs(StepName.UPGRADE_IN_PLACE)
 def upgrade_in_place(shift: Shift, step: Step) -> Outcome:
     (name,) = step.pools
     pool = shift.pools().get(name)

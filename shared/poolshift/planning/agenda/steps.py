@@ -109,7 +109,7 @@ def _settle() -> list[Step]:
     return [Step(name=StepName.SETTLE, description=_SETTLE)]
 
 
-def _over(pairs: Names, version: Version | None, *steps: tuple[StepName, str]) -> list[Step]:
+def _over(pairs: Names, version: Version | None, *steps: tuple[str, str]) -> list[Step]:
     if not pairs:
         return []
     live, twins = zip(*pairs, strict=True)

@@ -17,18 +17,22 @@ from poolshift.model.upload import Origin
 from poolshift.model.version import Version
 from poolshift.planning.fleet.calendar import next_opening, thaw_after
 
-DISRUPTIVE = frozenset(
+UNGATED = frozenset(
     {
-        StepName.CONTROL_PLANE,
-        StepName.CREATE_TWINS,
-        StepName.HOLD_CAPACITY,
-        StepName.MOVE_PODS,
-        StepName.DELETE_LIVE,
-        StepName.DELETE_TWINS,
-        StepName.UPGRADE_IN_PLACE,
+        StepName.CHECK,
+        StepName.AWAIT_TWINS,
+        StepName.SOAK,
+        StepName.PROMOTE_TWINS,
+        StepName.REOPEN_LIVE,
+        StepName.MOVE_BACK,
+        StepName.SETTLE,
+        StepName.LIFT_FENCE,
+        StepName.REOPEN_NODES,
+        StepName.RELEASE_CAPACITY,
     }
 )
-_APPROVAL_FOR = {
+"""They only look, finish off or undo. Any other step counts as disruptive, so a new one cannot miss its gates."""
+_APPROVAL_FOR: dict[str, Gate] = {
     StepName.CONTROL_PLANE: Gate.CONTROL_PLANE,
     StepName.DELETE_LIVE: Gate.DELETE,
     StepName.DELETE_TWINS: Gate.DELETE,

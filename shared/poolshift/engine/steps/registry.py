@@ -1,0 +1,32 @@
+"""Which function performs which step."""
+
+from collections.abc import Callable
+
+from poolshift.engine.outcomes import Blocked, Outcome
+from poolshift.engine.shift import Shift
+from poolshift.model.finding import blocker
+from poolshift.model.plan import Step
+from poolshift.planning.commands import comment
+
+Performer = Callable[[Shift, Step], Outcome]
+
+STEPS: dict[str, Performer] = {}
+
+
+def performs(name: str) -> Callable[[Performer], Performer]:
+    def register(performer: Performer) -> Performer:
+        if STEPS.setdefault(name, performer) is not performer:
+            raise ValueError(f"Two functions perform the step {name}. Give one of them another name.")
+        return performer
+
+    return register
+
+
+def perform(shift: Shift, step: Step) -> Outcome:
+    return STEPS.get(step.name, _unknown)(shift, step)
+
+
+def _unknown(shift: Shift, step: Step) -> Outcome:
+    message = f"A later release of poolshift planned the step {step.name}, which this one does not have."
+    fix = comment("Deploy that release again, or stop the run or roll it back.")
+    return Blocked([blocker("unknown-step", f"Cluster/{shift.record.cluster.name}", message, fix)])
