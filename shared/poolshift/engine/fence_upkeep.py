@@ -7,7 +7,7 @@ from poolshift.engine.shift import Shift
 from poolshift.model.kube import kinds
 from poolshift.model.kube.snapshot import NotPermittedError
 from poolshift.model.marks import FENCE_TAINT
-from poolshift.model.pair import Stage
+from poolshift.model.pair import Stage, names_in
 from poolshift.planning import fence
 
 
@@ -36,6 +36,5 @@ def _find_fences(shift: Shift) -> None:
         if pair.stage is Stage.ADOPTED and fenced & {*pair.names} == {pair.twin}:
             pair.stage = Stage.RETURNING
         pair.fenced = pair.fenced or pair.retiring in fenced
-    paired = {name for pair in record.pairs for name in pair.names}
-    record.leftovers = sorted(({*record.leftovers} - paired) | (fenced - record.fences_in_hand))
+    record.leftovers = sorted(({*record.leftovers} - names_in(record.pairs)) | (fenced - record.fences_in_hand))
     record.may_have_forgotten = False

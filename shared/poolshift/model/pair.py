@@ -1,6 +1,6 @@
 """A live pool and its twin."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from enum import StrEnum
 
@@ -66,3 +66,7 @@ class Pair(Document):
     def may_have_marks(self, held: Collection[str]) -> bool:
         """Whether `stop` has something to undo. `held` names the pools whose autoscalers are held."""
         return self.fenced or self.stage is Stage.ADOPTED or any(name in held for name in self.names)
+
+
+def names_in(pairs: Iterable[Pair]) -> set[str]:
+    return {name for pair in pairs for name in pair.names}

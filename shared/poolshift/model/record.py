@@ -1,5 +1,6 @@
 """All that poolshift remembers about a cluster. Only the worker writes it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import Field
@@ -11,7 +12,7 @@ from poolshift.model.document import Document, Stored
 from poolshift.model.finding import Finding
 from poolshift.model.move import MoveLog
 from poolshift.model.outlook import Outlook, Setback, Support
-from poolshift.model.pair import Pair
+from poolshift.model.pair import Pair, names_in
 from poolshift.model.plan import Plan, Step
 from poolshift.model.policy import Gate
 from poolshift.model.progress import Progress
@@ -114,6 +115,10 @@ class PoolSummary(Document):
     """Whether its tag shows that poolshift built it."""
 
 
+def held_among(pools: Iterable[PoolSummary]) -> set[str]:
+    return {pool.name for pool in pools if pool.is_held}
+
+
 class Alarm(Document):
     """The one wake-up that the worker has scheduled for itself. Others with a token are duplicates."""
 
@@ -173,12 +178,12 @@ class Record(Stored):
     @property
     def fences_in_hand(self) -> set[str]:
         """The pools whose fence, if they have one, a pair will see to."""
-        return {name for pair in self.pairs if pair.fenced for name in pair.names}
+        return names_in(pair for pair in self.pairs if pair.fenced)
 
     @property
     def marked_pairs(self) -> list[Pair]:
         """Those on which `stop` may have something to undo."""
-        held = {pool.name for pool in self.pools if pool.is_held}
+        held = held_among(self.pools)
         return [pair for pair in self.pairs if pair.may_have_marks(held)]
 
     def remember(self, request_id: str) -> None:

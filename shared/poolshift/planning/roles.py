@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from poolshift.model import marks
-from poolshift.model.pair import Pair, Stage
+from poolshift.model.pair import Pair, Stage, names_in
 from poolshift.model.pool import Pool
 from poolshift.model.record import PoolSummary
 from poolshift.planning.scaling import groups_of
@@ -47,7 +47,7 @@ def find_pairs(pools: Mapping[str, Pool], recorded: Sequence[Pair]) -> list[Pair
     twins = [pool for pool in pools.values() if role_of(pool) == "twin"]
     # Tagged twins first: their claim to a live pool is certain.
     for twin in sorted(twins, key=lambda pool: marks.tag_of(pool, marks.TWIN_OF_TAG) is None):
-        taken = {name for pair in pairs for name in pair.names}
+        taken = names_in(pairs)
         live = marks.tag_of(twin, marks.TWIN_OF_TAG) or _script_partner(twin, pools, taken)
         if live and not taken & {live, twin.name}:
             pair = Pair(live=live, twin=twin.name, version=twin.version, stage=Stage.ADOPTED)

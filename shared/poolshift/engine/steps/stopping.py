@@ -8,6 +8,7 @@ from poolshift.engine.restarting import undo_restart
 from poolshift.engine.shift import Shift
 from poolshift.engine.steps.registry import performs
 from poolshift.model.kube import kinds
+from poolshift.model.pair import names_in
 from poolshift.model.plan import Step, StepName
 from poolshift.planning import fence
 from poolshift.planning.moving.restarts import unfinished
@@ -34,7 +35,7 @@ def settle(shift: Shift, _step: Step) -> Outcome:
 def lift_fence(shift: Shift, step: Step) -> Outcome:
     """Emptied nodes stay cordoned, so that what has moved does not drift back."""
     pairs = shift.pairs(step)
-    pools = [name for pair in pairs for name in pair.names]
+    pools = names_in(pairs)
     shift.run.has_changed = True  # The record forgets the fence here, so trouble must block the run, not end it.
     for pair in pairs:
         pair.fenced = False

@@ -5,6 +5,7 @@ from poolshift.engine.nodes import mark_nodes
 from poolshift.engine.outcomes import Done, Outcome
 from poolshift.engine.shift import Shift
 from poolshift.engine.steps.registry import performs
+from poolshift.model.pair import names_in
 from poolshift.model.plan import Step, StepName
 from poolshift.planning import fence
 from poolshift.planning.wording import listed
@@ -15,7 +16,7 @@ def reopen_nodes(shift: Shift, step: Step) -> Outcome:
     record = shift.record
     shift.reconcile_pairs(pools := shift.pools())
     # A pool may have been given a twin since the chore was found.
-    unpaired = [name for name in step.pools if not any(name in pair.names for pair in record.pairs)]
+    unpaired = [name for name in step.pools if name not in names_in(record.pairs)]
     names = step.twins or unpaired
     if not isinstance(outcome := call_off_deletions(shift, pools, names), Done):
         return outcome

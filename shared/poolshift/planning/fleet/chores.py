@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from poolshift.model.pair import Pair, Stage
+from poolshift.model.pair import Pair, Stage, names_in
 from poolshift.model.policy import Terms
+from poolshift.model.record import held_among
 from poolshift.model.standing import Standing
 from poolshift.model.upload import Origin
 
@@ -48,8 +49,7 @@ def chores(standing: Standing, terms: Terms) -> list[Chore]:
     run = standing.active_run
     if run and run.has_begun and run.origin is not Origin.CLEANUP:
         return []
-    held = {pool.name for pool in standing.pools if pool.is_held}
-    paired = {name for pair in standing.pairs for name in pair.names}
+    held, paired = held_among(standing.pools), names_in(standing.pairs)
     return [
         *deletions(standing, terms),
         *(Chore(ChoreKind.LEFTOVERS, each.retiring, None, each) for each in standing.pairs if _has_marks(each, held)),
