@@ -93,6 +93,14 @@ class TestBudgets:
         done(world, "migrate")
         assert world.watcher.lowest("db") == 3
 
+    def test_a_budget_over_part_of_a_workload_counts_only_that_part(self):
+        part = {"matchExpressions": [{"key": "apps.kubernetes.io/pod-index", "operator": "In", "values": ["0", "1"]}]}
+        db = stateful_set("db", 4, min_ready_seconds=30, podManagementPolicy="Parallel")
+        world = with_twin(db, budget("db", min_available=1, selector=part))
+        done(world, "migrate")
+        first, second = (each.at for each in world.watcher.evictions if each.pod.endswith(("db-0", "db-1")))
+        assert second - first >= 34
+
     def test_a_pod_that_fails_by_itself_uses_up_the_implicit_budget(self):
         world = with_twin(deployment("web", 4), pools=[live_pool(count=4)])
         on_first_eviction(world, lambda: world.kube.fail_node(world.kube.nodes(LIVE)[-1].name))

@@ -87,16 +87,28 @@ def _gate(shift: Shift, run: Run, step: Step) -> Outcome | None:
         runs.restart_clocks(shift)
         shift.say(Verdict(state=State.RUNNING, message=f"{step.description}.", findings=run.findings), is_news=True)
         run.step_started_at = run.step_started_at if _is_mid_move(run) else shift.now
-    if held and _is_mid_move(run):
+    if held and (move := _unproved_move(run)):
         snapshot = shift.kube.snapshot(kinds.WATCHED)
-        return health.judge(shift, step, snapshot, Workloads(snapshot)) or held
+        return health.judge(shift, move, snapshot, Workloads(snapshot)) or held
     return held
 
 
 def _is_mid_move(run: Run) -> bool:
-    """Pods that were moved before the gate shut are still watched, since a rollback never waits for it."""
     step, started = run.current_step, run.move.started_at
     return bool(step and step.name is StepName.MOVE_PODS and started and started >= run.step_started_at)
+
+
+def _unproved_move(run: Run) -> Step | None:
+    """Pods that were moved before a gate shut are watched until their soak, since a rollback never waits for it."""
+    if _is_mid_move(run):
+        return run.current_step
+    for index in range(run.step, -1, -1):
+        step = run.steps[index]
+        if step.name in (StepName.SOAK, StepName.DELETE_LIVE):
+            break
+        if step.name is StepName.MOVE_PODS and index < run.step:
+            return step
+    return None
 
 
 def _hold(shift: Shift, run: Run, hold: Hold) -> datetime | None:
@@ -106,7 +118,7 @@ def _hold(shift: Shift, run: Run, hold: Hold) -> datetime | None:
         return None
     shift.say(verdict, is_news=verdict.held_by != run.verdict.held_by and hold.by is not HeldBy.SLOT)
     # Whatever opens a gate sends a wake-up too, so this is only in case that is lost.
-    latest = shift.after(6 * shift.ports.poll_seconds if _is_mid_move(run) else _LONGEST_HELD_SECONDS)
+    latest = shift.after(6 * shift.ports.poll_seconds if _unproved_move(run) else _LONGEST_HELD_SECONDS)
     return min(hold.until or latest, latest)
 
 

@@ -32,6 +32,9 @@ class StepName(StrEnum):
     RELEASE_CAPACITY = "release-capacity"
 
 
+MOVES = (StepName.MOVE_PODS, StepName.MOVE_BACK)
+
+
 class Step(Document):
     name: StepName | str = Field(union_mode="left_to_right")
     description: str

@@ -10,7 +10,7 @@ from poolshift.model.answer import HeldBy, Verdict
 from poolshift.model.cluster_id import ClusterId
 from poolshift.model.document import Json
 from poolshift.model.outlook import NODE_IMAGE
-from poolshift.model.plan import StepName
+from poolshift.model.plan import MOVES
 from poolshift.model.policy import Terms
 from poolshift.model.progress import Progress
 from poolshift.model.record import Record, Run
@@ -21,7 +21,6 @@ from poolshift.model.upload import Letter, Origin
 from poolshift.planning.fleet.chores import Chore, chores
 from poolshift.reports.words import due, supported
 
-_MOVES = (StepName.MOVE_PODS, StepName.MOVE_BACK)
 _OF_REQUEST = ("action", "targetVersion", "requestedBy", "reason")
 _OF_RUN = ("runId", "origin", "heldBy", "gate", "message", "next", "plan", "step", "stepIndex", "progress", "startedAt")
 
@@ -103,7 +102,7 @@ def goal_of(standing: Standing, terms: Terms) -> str | None:
 
 def current_progress(run: Run) -> Progress | None:
     """A run keeps its last count through the later steps. Once it has come to a halt, the forecast no longer holds."""
-    if run.state.has_ended or run.current_step is None or run.current_step.name not in _MOVES:
+    if run.state.has_ended or run.current_step is None or run.current_step.name not in MOVES:
         return None
     if run.progress and (run.state.needs_person or run.verdict.held_by):
         return Progress(moved=run.progress.moved, total=run.progress.total)

@@ -204,3 +204,15 @@ def test_routine_changes_are_gathered_until_one_frees_a_slot(api, watch):
     stream.send(event("MODIFIED", item("b", status={"conditions": [{"type": "Ready", "status": "True"}]})))
     waiter.join(PATIENCE_SECONDS)
     assert not waiter.is_alive()
+
+
+def test_a_routine_change_wakes_the_caller_once_the_gathering_is_over(api, watch):
+    mirror, stream = watch(replace(UNHURRIED, gather_seconds=0)), api.next_watch()
+    mirror.snapshot()
+    waiter = threading.Thread(target=mirror.wait, args=(3600,), daemon=True)
+    waiter.start()
+    waiter.join(0.2)  # A longer wait could only make it likelier that a lost wake-up is seen.
+    assert waiter.is_alive()
+    stream.send(event("ADDED", item("b")))
+    waiter.join(PATIENCE_SECONDS)
+    assert not waiter.is_alive()

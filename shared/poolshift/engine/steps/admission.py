@@ -20,7 +20,7 @@ from poolshift.model.upload import Origin
 from poolshift.model.version import Version
 from poolshift.planning import admission, verdicts
 from poolshift.planning.fleet.chores import is_due
-from poolshift.planning.fleet.gates import goal_of
+from poolshift.planning.fleet.gates import first_gated, goal_of
 from poolshift.planning.roles import find_pairs
 
 
@@ -28,7 +28,7 @@ from poolshift.planning.roles import find_pairs
 def check(shift: Shift, _step: Step) -> Outcome:
     """A run that a gate holds back is checked again when that opens, as the cluster may have changed meanwhile."""
     run = shift.run
-    if run.plan and (outcome := _unwanted(shift) or held_at(shift, run.plan.steps[0])):
+    if run.plan and (outcome := _unwanted(shift) or held_at(shift, first_gated(run.plan))):
         return outcome
     request = _request_of(run)
     is_cleanup = run.letter.origin is Origin.CLEANUP
@@ -42,7 +42,7 @@ def check(shift: Shift, _step: Step) -> Outcome:
     pairs = [pair for step in plan.steps for pair in shift.pairs(step)]
     running = {pool.name: pool.version for pool in shift.record.pools}
     run.plan, run.findings, run.goal = plan, plan.findings, goal_of(request, plan, pairs, running)
-    if held := held_at(shift, plan.steps[0]):
+    if held := held_at(shift, first_gated(plan)):
         return held
     if is_cleanup:
         run.pairs_before = [pair.model_copy() for pair in shift.pairs(plan.steps[0])]

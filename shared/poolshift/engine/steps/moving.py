@@ -9,12 +9,11 @@ from poolshift.model.finding import Finding, info
 from poolshift.model.kube import kinds
 from poolshift.model.move import MoveLog
 from poolshift.model.pair import Stage
-from poolshift.model.plan import Step, StepName
+from poolshift.model.plan import MOVES, Step, StepName
 from poolshift.planning.commands import comment
 from poolshift.planning.readiness import pool_missing
 from poolshift.planning.wording import counted, listed
 
-_MOVES = (StepName.MOVE_PODS, StepName.MOVE_BACK)
 _BACKGROUND = (kinds.SERVICES, kinds.CLAIMS, kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.API_SERVICES)
 
 
@@ -45,7 +44,7 @@ def move_again(shift: Shift, step: Step, left: list[Finding]) -> bool:
     """Put the run's last move before this step once more, if pods got onto a late node before it was fenced."""
     run = shift.run
     given_up = {finding.object for finding in run.findings if finding.code == "pool-in-use"}
-    moves = [each for each in run.steps[: run.step] if each.name in _MOVES and each.pairs == step.pairs]
+    moves = [each for each in run.steps[: run.step] if each.name in MOVES and each.pairs == step.pairs]
     if not moves or not any(finding.code == "pool-in-use" and finding.object not in given_up for finding in left):
         return False
     run.steps.insert(run.step, moves[-1])

@@ -27,6 +27,8 @@ def perform(shift: Shift, step: Step) -> Outcome:
 
 
 def _unknown(shift: Shift, step: Step) -> Outcome:
-    message = f"A later release of poolshift planned the step {step.name}, which this one does not have."
-    fix = comment("Deploy that release again, or stop the run or roll it back.")
+    message = f"The run was planned with the step {step.name}, which the deployed release of poolshift does not have."
+    fix = comment(
+        "Deploy the release that planned it, or stop the run. While the live pool stands, rollback works too."
+    )
     return Blocked([blocker("unknown-step", f"Cluster/{shift.record.cluster.name}", message, fix)])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from poolshift.model.pair import Pair, Stage
+from poolshift.model.plan import StepName
 from poolshift.model.pool import Pool
 from poolshift.planning.agenda import steps
 from poolshift.planning.agenda.brief import Agenda, Brief, out_of_order, wrong_pool
@@ -45,7 +46,8 @@ def migrate(brief: Brief) -> Agenda:
     if not movable:
         return Agenda(f"Nothing to do: the pods have left {listed(pair.live for pair in pairs)}.")
     todo = steps.migrate([pair.names for pair in movable])
-    return Agenda(f"{todo[-1].description}.", todo, _standing_swaps(brief, movable))
+    move = next(step for step in todo if step.name is StepName.MOVE_PODS)
+    return Agenda(f"{move.description}.", todo, _standing_swaps(brief, movable))
 
 
 def delete(brief: Brief) -> Agenda:

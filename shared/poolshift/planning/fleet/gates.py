@@ -70,6 +70,11 @@ def hold_on(run: Run, step: Step, conditions: Conditions) -> Hold | None:
     )
 
 
+def first_gated(plan: Plan) -> Step:
+    """The step whose gates a run passes before it begins, as its own gate and its slot are asked for only then."""
+    return next((step for step in plan.steps if step.name not in UNGATED), plan.steps[0])
+
+
 def goal_of(request: Request, plan: Plan, pairs: Sequence[Pair], running: Mapping[str, Version]) -> str | None:
     """None where no version changes, so that a halted version keeps nobody from leaving it or tidying up after it."""
     if request.action is Action.NODE_IMAGE:
