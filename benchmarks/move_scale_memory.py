@@ -86,11 +86,10 @@ def footprint(directory: Path) -> Footprint:
     changed, stopping = threading.Condition(), threading.Event()
     api = _Api(directory, stopping)
     background = Snapshot({kind: list_all(api, kind)[0] for kind in kinds.ALL if kind not in kinds.WATCHED})
-    pace = Pace(watch_seconds=3600)
-    followers = [Follower(api, kind, pace, changed, stopping) for kind in kinds.WATCHED]
+    followers = [Follower(api, kind, Pace(watch_seconds=3600), changed, stopping) for kind in kinds.WATCHED]
     for follower in followers:
         threading.Thread(target=follower.run, daemon=True).start()
-    mirror = WatchMirror(followers, changed, pace)
+    mirror = WatchMirror(followers, changed)
     mirror.await_start()
     stages.append(_peak_megabytes())
     _decide(background | mirror.snapshot())

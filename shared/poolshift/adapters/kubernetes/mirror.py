@@ -16,10 +16,12 @@ _LEAST_REST_SECONDS = 0.05
 
 
 class WatchMirror:
-    def __init__(self, followers: list[Follower], changed: threading.Condition, pace: Pace) -> None:
+    def __init__(
+        self, followers: list[Follower], changed: threading.Condition, gather_seconds: float = Pace.gather_seconds
+    ) -> None:
         self._followers = followers
         self._changed = changed
-        self._pace = pace
+        self._gather_seconds = gather_seconds
         self._cpu_at_look, self._looked_at = time.thread_time(), time.monotonic()
 
     def snapshot(self) -> Snapshot | None:
@@ -38,7 +40,7 @@ class WatchMirror:
         worked = time.thread_time() - self._cpu_at_look
         rested = time.monotonic() - self._looked_at - worked
         rest = max(0, min(seconds, max(_LEAST_REST_SECONDS, worked) - rested))
-        gathered = max(rest, min(seconds, self._pace.gather_seconds - rested))
+        gathered = max(rest, min(seconds, self._gather_seconds - rested))
         time.sleep(rest)
         with self._changed:
             self._changed.wait_for(lambda: any(each.is_urgent for each in self._followers), gathered - rest)
@@ -68,7 +70,7 @@ def mirrored(access: Access, kinds: Collection[Kind[Resource]], pace: Pace) -> I
         try:
             for follower in followers:
                 threading.Thread(target=follower.run, name=f"watch-{follower.kind.plural}", daemon=True).start()
-            mirror = WatchMirror(followers, changed, pace)
+            mirror = WatchMirror(followers, changed, pace.gather_seconds)
             mirror.await_start()
             yield mirror
         finally:

@@ -16,7 +16,8 @@ def reopen_nodes(shift: Shift, step: Step) -> Outcome:
     record = shift.record
     shift.reconcile_pairs(pools := shift.pools())
     # A pool may have been given a twin since the chore was found.
-    unpaired = [name for name in step.pools if name not in names_in(record.pairs)]
+    paired = names_in(record.pairs)
+    unpaired = [name for name in step.pools if name not in paired]
     names = step.twins or unpaired
     if not isinstance(outcome := call_off_deletions(shift, pools, names), Done):
         return outcome
