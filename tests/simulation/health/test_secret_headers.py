@@ -30,6 +30,8 @@ def test_a_run_that_loses_it_blocks_until_it_is_back(when):
     world.outcome(name)
     world.run_for(1200)
     blocked(world.answer(name), "secret-missing", f"Setting/{NAME}")
+    (fix,) = (each.fix for each in world.answer(name).findings if each.code == "secret-missing")
+    assert fix.startswith("# Set it in the app")
 
     world.secrets[NAME] = SecretStr("hunter2")
     assert control(world, "resume").state is State.DONE

@@ -13,9 +13,7 @@ _FIX = comment("Set it in the app, through the Terraform variable `secrets`. For
 def missing(ports: Ports, settings: Iterable[str]) -> list[Finding]:
     """Returns a blocker for each of the settings that cannot be sent. No waiver applies, as the policy asks for it."""
     return [
-        blocker(
-            "secret-missing", f"Setting/{name}", f"The policy takes a header from it, but it {fault}.", comment(_FIX)
-        )
+        blocker("secret-missing", f"Setting/{name}", f"The policy takes a header from it, but it {fault}.", _FIX)
         for name in sorted({*settings})
         if (fault := ports.secrets.fault(name))
     ]
