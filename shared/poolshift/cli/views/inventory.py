@@ -74,7 +74,7 @@ def _named(name: str, state: str | None, style: str) -> Text:
 def _behind(minors: int | None, patches: int | None) -> Text:
     if minors is None:
         return text(_UNKNOWN)
-    parts = [minors and counted(minors, "minor"), patches and f"{patches} patch{'es' if patches > 1 else ''}"]
+    parts = [minors and counted(minors, "minor"), patches and counted(patches, "patch")]
     return text(", ".join(part for part in parts if part) or ("newest" if patches == 0 else _UNKNOWN))
 
 

@@ -161,6 +161,6 @@ def _by_pool(nodes: Iterator[Node]) -> dict[str, list[str]]:
 
 def _result(step: MoveInBatches) -> str:
     sources, destinations = (step.twins, step.pools) if step.is_back else (step.pools, step.twins)
-    rounds = f"{step.begun} batch{'es' * (step.begun > 1)}"
+    rounds = counted(step.begun, "batch")
     moved = f"{counted(step.moved, 'pod')} from {listed(sources)} to {listed(destinations)}"
     return f"Moved {moved} in {rounds}, and deleted the emptied nodes." if step.begun else ""

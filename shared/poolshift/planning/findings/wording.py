@@ -7,7 +7,7 @@ _MOST_LISTED = 5
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
 
 
 def listed(names: Iterable[str]) -> str:

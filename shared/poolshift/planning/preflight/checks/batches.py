@@ -26,7 +26,7 @@ def _has_batches(ctx: CheckContext) -> bool:
 def in_batches(ctx: CheckContext) -> Iterator[Finding]:
     for swap in ctx.swaps:
         if peaks := swap.peaks:
-            rounds = f"{len(peaks)} batch{'es' * (len(peaks) > 1)}"
+            rounds = counted(len(peaks), "batch")
             is_autoscaled = any(group.bounds for group in autoscaler.released(swap.live))
             message = (
                 f"It goes in {rounds}, and with {swap.twin.name} has at most {counted(max(map(sum, peaks)), 'node')}."
