@@ -1,7 +1,7 @@
 """These writers stop pods, which cannot be undone."""
 
 from poolshift.engine.drain.writer import Writer
-from poolshift.engine.reconcile.nodes import BATCH
+from poolshift.engine.reconcile.nodes import batched
 from poolshift.model.kube.disruption import Eviction, EvictionReply
 from poolshift.model.kube.pod import Pod
 from poolshift.planning.drain.view import View
@@ -10,10 +10,9 @@ from poolshift.planning.drain.view import View
 class Evictor(Writer):
     def start(self, view: View, pods: list[Pod]) -> None:
         ctx, log = self._ctx, view.log
-        for start in range(0, len(pods), BATCH):
+        for batch in batched(pods):
             if self._is_interrupted():
                 return
-            batch = pods[start : start + BATCH]
             ctx.confirm_control()
             for pod, reply in zip(batch, ctx.kube.evict(batch), strict=True):
                 view.attempts.note(pod, reply, ctx.now)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from poolshift.engine.drain.writer import Writer
 from poolshift.engine.errors import AdmissionDeniedError
-from poolshift.engine.reconcile.nodes import BATCH
+from poolshift.engine.reconcile.nodes import batched
 from poolshift.model.kube.pod import Pod
 from poolshift.model.stored.move import Release
 from poolshift.planning.drain.methods.release import why_not_release
@@ -26,11 +26,10 @@ class Releaser(Writer):
         log.releases |= {each.ref: Release(advanced_at=ctx.now) for each in groups}
         if ctx.note_releasing() or is_new:
             ctx.before_change()
-        pods = [pod for group in groups.values() for pod in group]
-        for start in range(0, len(pods), BATCH):
+        for batch in batched([pod for group in groups.values() for pod in group]):
             if self._is_interrupted():
                 return
-            for pod, refusal in self._patch(ctx.kube.release, pods[start : start + BATCH]):
+            for pod, refusal in self._patch(ctx.kube.release, batch):
                 if refusal:
                     self._attempts.refused_releases[view.workloads.of(pod).ref] = refusal
                 else:
@@ -65,23 +64,21 @@ class Releaser(Writer):
         return [] if is_shrinking else workload.released[: max(0, available - workload.size)]
 
     def _evict(self, pods: list[Pod]) -> None:
-        pods = [pod for pod in pods if not self._attempts.has_gone(pod)]
-        for start in range(0, len(pods), BATCH):
+        for batch in batched([pod for pod in pods if not self._attempts.has_gone(pod)]):
             self._ctx.confirm_control()
-            batch = pods[start : start + BATCH]
             for pod, reply in zip(batch, self._ctx.kube.evict(batch), strict=True):
                 self._attempts.note(pod, reply, self._ctx.now)
 
-    def _patch(self, send: _Send, pods: list[Pod]) -> list[tuple[Pod, str | None]]:
+    def _patch(self, send: _Send, pods: Sequence[Pod]) -> list[tuple[Pod, str | None]]:
         replies = self._send(send, pods)
         for pod, refusal in replies:
             if not refusal:
                 self._attempts.note_patch(pod)
         return replies
 
-    def _send(self, send: _Send, pods: list[Pod]) -> list[tuple[Pod, str | None]]:
+    def _send(self, send: _Send, pods: Sequence[Pod]) -> list[tuple[Pod, str | None]]:
         refusals = []
-        for start in range(0, len(pods), BATCH):
+        for batch in batched(pods):
             self._ctx.confirm_control()
-            refusals += send(pods[start : start + BATCH])
+            refusals += send(batch)
         return list(zip(pods, refusals, strict=True))

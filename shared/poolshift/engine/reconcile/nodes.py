@@ -1,7 +1,8 @@
 """This module writes the fence and poolshift's other marks to nodes, and takes them off."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
 
 from poolshift.engine.errors import AdmissionDeniedError, TemporaryError
 from poolshift.engine.reconcile.context import StepContext
@@ -19,6 +20,12 @@ _ATTEMPTS = 5
 _MOST_FENCINGS = 3
 BATCH = 64
 """Calls to the API server between two checks of the lease."""
+
+T = TypeVar("T")
+
+
+def batched(calls: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (calls[start : start + BATCH] for start in range(0, len(calls), BATCH))
 
 
 class FenceRemovedError(Exception):
@@ -70,8 +77,7 @@ class Marker:
         for seen, wanted in changes:
             if self._fenced[seen.uid] >= _MOST_FENCINGS and fence.adds_taints(seen, wanted):
                 raise FenceRemovedError(seen)
-        for start in range(0, len(changes), BATCH):
-            batch = changes[start : start + BATCH]
+        for batch in batched(changes):
             written = zip(batch, self._send(batch), strict=True)
             if any(claims.is_leaving(wanted) for _, wanted in batch):
                 self._ctx.claimant.look_again()
