@@ -1,6 +1,6 @@
 """These are the queues, actions and rights that the app needs. Tests keep them equal to what infra/ provides."""
 
-from poolshift.model.azure.access import DELETE_MACHINES, READ_LOCKS, READ_MACHINES, READ_MAINTENANCE, Right
+from poolshift.model.azure.access import MACHINE_ACTIONS, READ_LOCKS, READ_MAINTENANCE, Right
 from poolshift.model.kube import kinds
 from poolshift.planning.workloads import releases
 
@@ -30,9 +30,6 @@ ACTIONS = (
     "Microsoft.Compute/locations/usages/read",
     "Microsoft.Compute/skus/read",
 )
-
-MACHINE_ACTIONS = (READ_MACHINES, DELETE_MACHINES)
-"""The actions that a run needs only with `extraNodes`."""
 
 OPTIONAL_ACTIONS = {
     READ_LOCKS: "foresee that a lock keeps a pool from being deleted",

@@ -16,7 +16,7 @@ from poolshift.model.api.steps import (
     UpgradeControlPlane,
     UpgradeInPlace,
 )
-from poolshift.model.azure.access import Right
+from poolshift.model.azure.access import MACHINE_ACTIONS, Right
 from poolshift.model.azure.cluster import Cluster
 from poolshift.model.azure.linked import Link, links_of
 from poolshift.planning.workloads import releases
@@ -40,7 +40,7 @@ def actions_for(steps: Sequence[Step]) -> list[str]:
         "usages/read": buys_nodes,
         "skus/read": buys_nodes,
         "maintenanceConfigurations/read": buys_nodes,
-        **dict.fromkeys(needs.MACHINE_ACTIONS, any(isinstance(step, Batched) and step.extra_nodes for step in steps)),
+        **dict.fromkeys(MACHINE_ACTIONS, any(isinstance(step, Batched) and step.extra_nodes for step in steps)),
     }
     spared = tuple(ending for ending, is_needed in only_if.items() if not is_needed)
     return [action for action in (*needs.ACTIONS, *needs.OPTIONAL_ACTIONS) if not action.endswith(spared)]

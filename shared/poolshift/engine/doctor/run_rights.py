@@ -17,6 +17,7 @@ from poolshift.model.api.answer import State
 from poolshift.model.api.checkup import LINKED_RESOURCES, Diagnostic, DiagnosticResult
 from poolshift.model.api.request import Action, Request
 from poolshift.model.api.steps import Step
+from poolshift.model.azure.access import MACHINE_ACTIONS
 from poolshift.model.azure.cluster import Cluster
 from poolshift.model.azure.cluster_id import ClusterId
 from poolshift.model.azure.linked import Link
@@ -31,7 +32,7 @@ _LINK_ROLES = {
     "Microsoft.OperationalInsights": "Log Analytics Contributor",
 }
 # A run whose steps use the actions on machines cannot do without them.
-_ONLY_FOR_WARNINGS = needs.OPTIONAL_ACTIONS.keys() - set(needs.MACHINE_ACTIONS)
+_ONLY_FOR_WARNINGS = needs.OPTIONAL_ACTIONS.keys() - set(MACHINE_ACTIONS)
 _UNREAD = "The run finds out for itself, and stops where a right is missing."
 
 

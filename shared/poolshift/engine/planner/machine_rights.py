@@ -5,7 +5,7 @@ from poolshift.engine.ports import Inspector
 from poolshift.model.api.finding import blocker
 from poolshift.model.api.plan import Plan
 from poolshift.model.api.steps import Batched
-from poolshift.model.azure.access import DELETE_MACHINES, READ_MACHINES
+from poolshift.model.azure.access import MACHINE_ACTIONS
 from poolshift.model.azure.cluster_id import ClusterId
 from poolshift.planning.findings.shell import comment
 
@@ -17,7 +17,7 @@ def with_machine_rights(plan: Plan, inspector: Inspector, cluster: ClusterId) ->
         permissions = inspector.permissions(cluster.arm_id)
     except RefusedError:
         return plan  # The checks have listed the machines, which the roles of release 0.1.0 do not allow either.
-    missing = [each for each in (READ_MACHINES, DELETE_MACHINES) if not any(p.allows(each) for p in permissions)]
+    missing = [each for each in MACHINE_ACTIONS if not any(p.allows(each) for p in permissions)]
     if not missing:
         return plan
     message = f"extraNodes needs {' and '.join(missing)}, which no role of poolshift's allows."

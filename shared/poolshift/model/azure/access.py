@@ -10,6 +10,8 @@ READ_LOCKS = "Microsoft.Authorization/locks/read"
 READ_MAINTENANCE = "Microsoft.ContainerService/managedClusters/maintenanceConfigurations/read"
 READ_MACHINES = "Microsoft.ContainerService/managedClusters/agentPools/machines/read"
 DELETE_MACHINES = "Microsoft.ContainerService/managedClusters/agentPools/deleteMachines/action"
+MACHINE_ACTIONS = (READ_MACHINES, DELETE_MACHINES)
+"""The actions that a run needs only with `extraNodes`."""
 
 
 @dataclass(frozen=True)
