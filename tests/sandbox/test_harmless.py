@@ -53,7 +53,7 @@ CASES = {
     "undone": [deployment("web", 4, annotations=UNREADY_ON_TWIN)],
     "clients": [*with_own_disk("db", annotations=UNREADY_ON_TWIN), deployment("client", 2)],
     "tolerant": [deployment("network", 1, strategy="Recreate", spec=TOLERANT | {"nodeSelector": {"for": "main"}})],
-    "capped": [deployment("lone", 1), quota("ceiling", {"pods": "1"})],
+    "capped": [deployment("lone", 1)],
     "batch": [definition("Pipeline"), PIPELINE, DRIVER, owned_pod("executor", DRIVER, spec=NEVER)],
     "primary": [
         stateful_set("pg", 2),
@@ -134,6 +134,8 @@ def upgraded(tmp_path_factory):
     with started(tmp_path_factory.mktemp("harmless"), POOLS, manifests) as (app, admin):
         admin.kubectl("-n", "primary", "label", "pod", "pg-0", "role=primary")
         admin.kubectl("-n", "staged", "set", "image", "statefulset/search", "app=example.invalid/app:2")
+        # Kubernetes can miss a pod that is created along with its quota, and recounts only after five minutes.
+        admin.apply(quota("ceiling", {"pods": "1"}, namespace="capped"))
         eventually(lambda: "ceiling" in admin.refusal_of_a_pod("capped"), "the quota to be counted")
         with Watcher(app.sandbox.kubeconfig("aks")) as watcher:
             run = app.upgrade(soak=LONG_SOAK, failureGrace="10s")
