@@ -94,7 +94,7 @@ class Judge:
     @property
     def doubts(self) -> list[str]:
         """These sentences say what a soak that is in doubt waits for."""
-        failing = [f"It does not end before {a_few(self.failing)} has been well for failureGrace."] * bool(self.failing)
+        failing = [f"It waits for {a_few(self.failing)} to stay well for failureGrace."] * bool(self.failing)
         undecided = (each.finding for each in self._ctx.run.move.undecided_metrics)
         return failing + [f"It stands still until {each.object} passes. {each.message}" for each in undecided]
 
