@@ -17,6 +17,8 @@ from tests.contract.stages import stored_in
 from tests.memory.manifests import budget, deployment
 from tests.unit.cli.shell import poolshift, quick_world, request_file
 
+pytestmark = pytest.mark.slow
+
 SHOP = [deployment("web", 6), budget("web", max_unavailable=1)]
 UPGRADE = ("upgrade", "aks-test", "--to", "1.33", "--yes")
 SOAK_NOTICE = "Nothing watches a soak while this command is not running"

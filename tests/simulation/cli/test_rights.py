@@ -10,6 +10,8 @@ from tests.memory.world import SUBSCRIPTION_ID
 from tests.simulation.cli.test_local import SHOP, UPGRADE, Laptop
 from tests.unit.cli.shell import quick_world, request_file
 
+pytestmark = pytest.mark.slow
+
 CLUSTERS = "Microsoft.ContainerService/managedClusters"
 SUBNET = f"/subscriptions/{SUBSCRIPTION_ID}/resourceGroups/rg/providers/Microsoft.Network/virtualNetworks/net/subnets/a"
 

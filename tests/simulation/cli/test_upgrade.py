@@ -11,6 +11,8 @@ from tests.memory.world import SUBSCRIPTION_ID, VERSIONS
 from tests.simulation.cli.test_local import UPGRADE, Laptop, press_ctrl_c
 from tests.unit.cli.shell import poolshift, quick_world
 
+pytestmark = pytest.mark.slow
+
 SHOP = [deployment("web", 4), budget("web", max_unavailable=1)]
 WAIVER = "bare-pod:Pod/default/debug"
 ELSEWHERE = "99999999-2222-3333-4444-555555555555"

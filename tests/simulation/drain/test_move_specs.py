@@ -32,6 +32,8 @@ from tests.simulation.moves import (
 )
 from tests.simulation.shop import FLOORS, SHOP, cordoned, done, fenced, lowest, set_policy
 
+pytestmark = pytest.mark.slow
+
 FREEZE = POLICY.replace("{", "{freezes: [{from: 2026-01-05, to: 2026-01-05}], ")
 PAIR = {"description": "Move some pods", "pools": [LIVE], "twins": [TWIN]}
 

@@ -33,6 +33,8 @@ from tests.simulation.moves import (
 )
 from tests.simulation.shop import FENCE, FLOORS, SHOP, cordoned, done, fenced, lowest
 
+pytestmark = pytest.mark.slow
+
 
 class TestBudgets:
     @pytest.mark.parametrize(("replicas", "floor"), [(2, 1), (3, 2), (7, 6), (8, 6), (11, 9), (12, 9)])

@@ -26,6 +26,8 @@ from tests.simulation.moves import (
 from tests.simulation.shop import codes, done, fenced, set_policy
 from tests.unit.planning.preflight.checks.contexts import commands
 
+pytestmark = pytest.mark.slow
+
 WEB = deployment("web", 4)
 
 

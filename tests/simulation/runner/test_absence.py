@@ -10,6 +10,8 @@ from tests.memory.manifests import deployment, job
 from tests.simulation.moves import LIVE, cluster, control, run_until_soaking, with_twin
 from tests.simulation.shop import fenced
 
+pytestmark = pytest.mark.slow
+
 HOURS = 3 * 3600
 SOAK = 1800
 

@@ -10,6 +10,8 @@ from tests.memory.world import World
 from tests.simulation.moves import control, finding
 from tests.simulation.shop import SHOP, changes, done, refused
 
+pytestmark = pytest.mark.slow
+
 
 def puts(world, target):
     return [write for write in changes(world) if (write.verb, write.target) == ("PUT", target)]

@@ -12,6 +12,8 @@ from tests.reliability.oracle.judge import Oracle
 from tests.simulation.moves import LIVE, TWIN, blocked, cluster, control, finding, run_until_soaking, waive
 from tests.simulation.shop import changes, codes, done, fenced, refused, set_policy
 
+pytestmark = pytest.mark.slow
+
 CLAIM = "poolshift/driver"
 CLUSTER = "Cluster/aks-test"
 LONG_SOAK = "defaults: {soak: 2h}"

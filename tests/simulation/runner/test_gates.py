@@ -26,6 +26,8 @@ from tests.simulation.fleet.fleets import (
 )
 from tests.simulation.shop import done
 
+pytestmark = pytest.mark.slow
+
 AT_TEN = [{"cron": "0 11 * * MON", "duration": "1h", "timezone": "Europe/Berlin"}]
 TODAY = [{"from": "2026-01-05", "to": "2026-01-05"}]
 

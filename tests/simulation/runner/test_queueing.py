@@ -14,6 +14,8 @@ from tests.memory.world import World
 from tests.simulation.moves import cluster, control, waive, with_twin
 from tests.simulation.shop import SHOP, changes, cordoned, done, fenced, work
 
+pytestmark = pytest.mark.slow
+
 NAME = "upgrade-manager.json"
 
 

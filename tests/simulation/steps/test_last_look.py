@@ -17,6 +17,8 @@ from tests.simulation.moves import (
 )
 from tests.simulation.shop import codes, cordoned, done, fenced
 
+pytestmark = pytest.mark.slow
+
 WEB = deployment("web", 4)
 both_ways = pytest.mark.parametrize("pool", [LIVE, TWIN], ids=["upgrade", "rollback"])
 

@@ -17,6 +17,8 @@ from tests.memory.world import World
 from tests.simulation.moves import bad_on_twin, run_until_ended, with_twin
 from tests.simulation.shop import SHOP, codes, done, set_policy
 
+pytestmark = pytest.mark.slow
+
 
 class WarmCaches(Step):
     """It warms a quarter more of the caches at each turn, and asks for approval before each turn but the first."""
