@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 # The tests of one file share a sandbox, so each file stays in one process.
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/pytest --dist loadfile
+# A test in a sandbox mostly waits, so it takes this many to fill two cores.
+WORKERS ?= 5
 CONFIG ?= infra/examples/existing-clusters
 
 .PHONY: deploy demo test test-azure quick soak lint format clean
@@ -20,13 +22,13 @@ deploy: $(VENV)/.app  ## Infrastructure, code and subscriptions, in one apply; s
 	terraform -chdir="$(CONFIG)" apply -var "package_file=$(CURDIR)/dist/poolshift.zip"
 
 test: lint  ## Everything that CI runs
-	$(PYTEST)
+	$(PYTEST) --numprocesses $(WORKERS)
 
 test-azure: $(VENV)/.dev  ## Upgrades the scratch cluster CLUSTER=GROUP/NAME for good; see docs/assumptions.md
 	@exec $(BIN)/python -m tests.scratch
 
 quick: lint  ## Without the tests that start real programs or are slow
-	$(PYTEST) -m "not sandbox and not slow"
+	$(PYTEST) --numprocesses auto --maxprocesses 4 -m "not sandbox and not slow"
 
 soak: $(VENV)/.dev  ## Every crash point and 11,000 seeds, on all cores; see docs/reliability.md
 	$(BIN)/python -m tests.reliability.soak --crashes all --seeds 0-10999
