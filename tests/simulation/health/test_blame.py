@@ -75,6 +75,8 @@ class TestAPassingFailure:
         world = cluster(deployment("app", 3))
         name, began = run_until_soaking(world), world.clock.seconds
         world.at(285, lambda: world.kube.crash(on_the_twin(world)[0].name, 12))
+        world.run_for(320)
+        assert "It waits for Deployment/default/app to stay well for failureGrace." in world.answer(name).message
         assert world.outcome(name).state is State.DONE
         assert world.watcher.pool_deletions[0].at - began > 350
 
