@@ -71,6 +71,11 @@ def kubectl(sandbox, *words):
     return subprocess.run([*kubectl_of(sandbox), *words], capture_output=True, text=True, check=True).stdout
 
 
+def delete_pods(sandbox, *apps):
+    """kubectl would wait by name, and so for ever if a StatefulSet is quick to use the name again."""
+    kubectl(sandbox, "delete", "pods", "--wait=false", "-l", f"app in ({','.join(apps)})")
+
+
 def pods(sandbox, app):
     listed = json.loads(kubectl(sandbox, "get", "pods", "-l", f"app={app}", "-o", "json"))["items"]
     return [pod for pod in listed if "deletionTimestamp" not in pod["metadata"]]
@@ -164,7 +169,7 @@ def test_the_scheduler_leaves_out_as_many_pods_as_were_foreseen_for_their_disks(
 
     assert answer_to(sandbox, request("disks", smaller, waivers=waiving(blocker))).state is State.DONE
     kubectl(sandbox, "cordon", "-l", "agentpool=disks")
-    kubectl(sandbox, "delete", "pods", "-l", "app=shard")
+    delete_pods(sandbox, "shard")
 
     def are_two_refused():
         conditions = [each for pod in pods(sandbox, "shard") for each in pod["status"].get("conditions", ())]
@@ -195,6 +200,6 @@ def test_pods_come_back_on_the_template_that_was_foreseen(sandbox):
     assert "canary-0 and canary-1 will come back unchanged" in found["canary"].message
     assert "come back as they are" in found["paused"].message
 
-    kubectl(sandbox, "delete", "pods", "-l", f"app in ({','.join(apps)})")
+    delete_pods(sandbox, *apps)
     images = {app: {pod["spec"]["containers"][0]["image"] for pod in running(sandbox, app, 2)} for app in apps}
     assert images == {"manual": {STAGED}, "canary": {IMAGE}, "paused": {IMAGE}}
