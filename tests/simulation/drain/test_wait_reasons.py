@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from poolshift.model.api.answer import State
-from tests.memory.manifests import behaves, daemon_set, deployment, job, live_pool, pod, stateful_set
+from tests.memory.kube.disruption import Disruption
+from tests.memory.manifests import behaves, budget, daemon_set, deployment, job, live_pool, pod, stateful_set
 from tests.simulation.moves import (
     LIVE,
     TOLERATES_ALL,
@@ -99,6 +100,18 @@ def test_pods_that_a_deployment_owns_itself_are_waited_for_and_are_none_of_its_r
     world.run_for(10)
     blocked(world.request("migrate"), "long-job", tasks)
     assert control(world, "resume", waivers=waive("long-job", tasks)).state is State.DONE
+
+
+def test_a_budget_whose_count_is_out_of_date_is_named_with_the_commands_that_renew_it(monkeypatch):
+    monkeypatch.setattr(Disruption, "_pod_changed", lambda *_: None)
+    answer = cluster(WEB, budget("web", max_unavailable=1)).request("upgrade")
+
+    assert "waits for Kubernetes to count them" in blocked(answer, "drain-stuck", "Deployment/default/web")
+    assert [" ".join(words[3:]) for words in commands(answer.findings[0])] == [
+        "annotate --overwrite poddisruptionbudget web poolshift/recount=now",
+        "annotate --overwrite poddisruptionbudget web poolshift/recount-",
+        "get poddisruptionbudgets",
+    ]
 
 
 class TestTolerators:

@@ -8,7 +8,7 @@ from poolshift.model.api.finding import Finding, blocker
 from poolshift.model.kube.pod import Pod
 from poolshift.model.kube.snapshot import Snapshot
 from poolshift.planning.drain.view import View
-from poolshift.planning.findings.shell import comment, kubectl, only_if, script
+from poolshift.planning.findings.shell import comment, kubectl, only_if, recount, script
 from poolshift.planning.findings.wording import a_few, counted, listed
 from poolshift.planning.safety.delete_guard import look_into
 from poolshift.planning.workloads.advised_edits import edit, on_workload
@@ -94,7 +94,7 @@ def refused(workload: Workload, pod: Pod, words: str) -> WaitReason:
 def no_budget(view: View, workload: Workload, covers: list[Cover]) -> WaitReason:
     available, size = view.available(workload), view.size(workload)
     if available >= size:
-        return WaitReason(_stuck(workload, _why_not_yet(view, workload, covers), _show_budgets(workload)))
+        return WaitReason(_stuck(workload, *_why_not_yet(view, workload, covers)))
     budget = listed(cover.ref for cover in covers) or "Its implicit budget"
     why = view.why_short(workload)
     if sum(pod.is_ready and not view.attempts.has_gone(pod) for pod in workload.pods) >= size:
@@ -107,16 +107,18 @@ def no_budget(view: View, workload: Workload, covers: list[Cover]) -> WaitReason
     return WaitReason(_stuck(workload, message, look), _timeout_for_replacements(workload))
 
 
-def _why_not_yet(view: View, workload: Workload, covers: list[Cover]) -> str:
-    """This explains the wait of a workload that has all of its own pods."""
+def _why_not_yet(view: View, workload: Workload, covers: list[Cover]) -> tuple[str, str]:
+    """This explains the wait of a workload that has all of its own pods, and gives the fix."""
+    show = _show_budgets(workload)
     for cover in covers:
         if others := [each.ref for each in cover.workloads if view.available(each) < view.size(each)]:
-            return f"It shares {cover.ref} with {a_few(others)}, and waits for the pods that are away there."
+            return f"It shares {cover.ref} with {a_few(others)}, and waits for the pods that are away there.", show
         if cover.slack <= 0:
-            return f"{cover.ref} allows no eviction even with every pod available."
+            return f"{cover.ref} allows no eviction even with every pod available.", show
         if cover.budget.status.disruptions_allowed <= 0:
-            return f"Its pods are all available, and it waits for Kubernetes to count them in {cover.ref}."
-    return "Its next pod is about to be evicted."
+            fix = script(*recount(workload.namespace, cover.budget.name), show)
+            return f"Its pods are all available, and it waits for Kubernetes to count them in {cover.ref}.", fix
+    return "Its next pod is about to be evicted.", show
 
 
 def not_ready(view: View, workload: Workload, missing: int) -> WaitReason:

@@ -42,6 +42,15 @@ def patch(kind: str, namespace: str, name: str, change: Json | list[Json]) -> st
     return kubectl("patch", kind.lower(), name, f"--type={style}", "-p", body, namespace=namespace)
 
 
+def recount(namespace: str, budget: str) -> tuple[str, ...]:
+    """Returns commands that change a PodDisruptionBudget and change it back, so that Kubernetes counts its pods afresh.
+
+    When a pod changes, Kubernetes recounts only one of the budgets that select it, so the others fall out of date.
+    """
+    annotate = ("annotate", "--overwrite", "poddisruptionbudget", budget)
+    return tuple(kubectl(*annotate, f"poolshift/recount{end}", namespace=namespace) for end in ("=now", "-"))
+
+
 def waiver(code: str, object: str) -> str:
     """Returns the words that tell a person how to waive a finding."""
     return f"add {json.dumps({'code': code, 'object': object})} to the request's waivers"

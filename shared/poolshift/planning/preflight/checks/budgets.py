@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from poolshift.model.api.finding import Finding, blocker, info, warning
-from poolshift.planning.findings.shell import comment, kubectl, only_if, script
+from poolshift.planning.findings.shell import comment, kubectl, only_if, recount, script
 from poolshift.planning.findings.wording import counted, listed
 from poolshift.planning.preflight.checks.check import check, evicts_pods
 from poolshift.planning.preflight.checks.downtime import avoids_overlap, make_it_surge, offer_release
@@ -104,4 +104,4 @@ def _remove(cover: Cover, kept: str) -> str:
             f"Only if {condition}: remove {budget.name} from {source}, which would otherwise create it again."
         )
     delete = kubectl("delete", "poddisruptionbudget", budget.name, "--ignore-not-found", namespace=budget.namespace)
-    return only_if(condition, delete)
+    return only_if(condition, delete, *recount(budget.namespace, kept))

@@ -123,8 +123,10 @@ def test_the_fix_for_an_overlap_leaves_no_workload_without_a_budget():
     own, everything = budget("web", max_unavailable=1), budget("wide", max_unavailable=1, selector={})
     (finding,) = findings(OVERLAP, deployment("web", 3), stateful_set("db", 3), own, everything)
     assert [words[3] for words in commands(finding)] == ["describe"]
-    assert offered(finding) == [
-        ["kubectl", "-n", "default", "delete", "poddisruptionbudget", "web", "--ignore-not-found"]
+    assert [" ".join(words) for words in offered(finding)] == [
+        "kubectl -n default delete poddisruptionbudget web --ignore-not-found",
+        "kubectl -n default annotate --overwrite poddisruptionbudget wide poolshift/recount=now",
+        "kubectl -n default annotate --overwrite poddisruptionbudget wide poolshift/recount-",
     ]
 
 
