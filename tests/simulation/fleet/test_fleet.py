@@ -324,6 +324,25 @@ def test_a_subscriptions_clusters_are_looked_at_in_turn_so_that_aks_throttles_no
     assert "Throttled" not in caplog.text
 
 
+@pytest.mark.parametrize(("under_way", "at_once"), [(0, 6), (4, 2), (8, 0)])
+def test_fewer_are_looked_at_at_once_in_a_subscription_whose_runs_need_the_calls(under_way, at_once):
+    busy, idle = [f"busy{number}" for number in range(under_way)], [f"idle{number}" for number in range(8)]
+    world = fleet_of(*busy, *idle, versions=(OLD, NEW))
+    for name in busy:
+        world.upload("upgrade", NEW, clusterName=name)
+        world.run_for(15)
+    assert [name for name in busy if run_of(world, name).state.has_ended] == []
+    before = len(world.arm.calls)
+
+    def looked_at():
+        return sum(any(f"/{name}" in call.path for call in world.arm.calls[before:]) for name in idle)
+
+    apply(world, wave("all", *idle), soak="1h")
+    assert looked_at() == at_once
+    world.run_for(SWEEP)
+    assert looked_at() == len(idle)
+
+
 def test_waiting_for_azure_does_not_use_up_the_subscriptions_listings_of_pools():
     def listings(operation_seconds):
         world = World(operation_seconds=operation_seconds)

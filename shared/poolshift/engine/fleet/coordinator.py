@@ -19,9 +19,9 @@ from poolshift.planning.fleet.coordination import Fleet, FleetPlan, plan_fleet, 
 
 PATH = "helm.json"
 _AT_ONCE = 6
-"""How many refreshes and proposals go out at once in a subscription. With their runs, they fit AKS's 60-call burst."""
+"""How many refreshes and proposals fit AKS's 60-call burst in a subscription. Each run under way counts as one."""
 _POLLS_APART = 3
-"""Further ones go out this many polls apart, so by default a sweep starts about 15 in a subscription."""
+"""Further ones go out this many polls apart, so by default a sweep starts 9 to 15 in a subscription."""
 SWEEP_IS_LATE = 3 * SWEEP_INTERVAL
 """It allows for three sweeps: one may be lost to a deployment, and one may be slow."""
 _LONGEST_REQUEUE = timedelta(minutes=10)
@@ -56,7 +56,7 @@ def coordinate(ports: Ports, leased: records.Leased[FleetState], *, is_sweep: bo
     # A slot is saved before its holder hears of it, and what was sent only afterwards: a crash then just repeats.
     state.slots = plan.slots
     leased.save()
-    _send(ports, fresh, now)
+    _send(ports, fresh, summaries, now)
     _requeue(ports, state, plan, now)
     state.sent, state.conditions, state.planned_at = sent, conditions, now
     leased.save()
@@ -80,9 +80,13 @@ def load_fleet(ports: Ports, policy: Policy, summaries: dict[str, ClusterSummary
     )
 
 
-def _send(ports: Ports, tasks: dict[ClusterId, WakeUpTask], now: datetime) -> None:
+def _send(
+    ports: Ports, tasks: dict[ClusterId, WakeUpTask], summaries: dict[str, ClusterSummary], now: datetime
+) -> None:
     """Send the tasks. Refreshes and proposals are spaced out, or they would use up the calls that runs need."""
-    queued: Counter[str] = Counter()
+    runs = ((each.cluster, each.active_run) for each in summaries.values())
+    under_way = Counter(cluster.subscription_id for cluster, run in runs if run and not run.held_by)
+    queued = Counter({subscription: min(count, _AT_ONCE) for subscription, count in under_way.items()})
     for cluster, task in tasks.items():
         is_costly = bool(task.refresh or task.propose)
         queued[cluster.subscription_id] += is_costly
