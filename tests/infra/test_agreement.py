@@ -80,7 +80,7 @@ def test_every_invocation_that_the_host_may_start_finds_a_thread(settings, trigg
 
 @pytest.mark.parametrize(("run", "moves"), [("defaults", 3), ("queued_events", 6)])
 def test_an_instance_moves_no_more_large_clusters_than_fit_in_half_its_memory(workspace, run, moves):
-    """The figures are those that docs/performance.md gives for 30,000 pods."""
+    """The figures are those that docs/performance.md gives for 30,000 pods, in millions of bytes. Azure's are MiB."""
     app = workspace.plans("modules/poolshift")[run].one("function_app_flex_consumption")
     queues = json.loads((ROOT / "host.json").read_text())["extensions"]["queues"]
     at_once = sum(
@@ -88,7 +88,7 @@ def test_an_instance_moves_no_more_large_clusters_than_fit_in_half_its_memory(wo
         for key in ("batchSize", "newBatchThreshold")
     )
     assert at_once == moves
-    assert 102 + at_once * (404 - 102) <= app["instance_memory_in_mb"] / 2
+    assert (111 + at_once * (420 - 111)) * 10**6 <= app["instance_memory_in_mb"] * 2**20 / 2
 
 
 def test_an_always_ready_function_is_one_that_scales_by_itself(plan, triggers):
