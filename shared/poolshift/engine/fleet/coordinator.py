@@ -50,7 +50,7 @@ def coordinate(ports: Ports, leased: records.Leased[FleetState], *, is_sweep: bo
     tasks = plan.tasks
     conditions = _digest(stamp, fleet.overrides.to_bytes(), sorted(rollouts.etags(ports).items()))
     if conditions != state.conditions:
-        tasks = dict.fromkeys(_held(summaries), WakeUpTask()) | tasks
+        tasks = dict.fromkeys(_with_runs(summaries, is_held=True), WakeUpTask()) | tasks
     sent = {c.key: _digest(task, conditions, _etag(summaries, c)) for c, task in tasks.items()}
     fresh = {c: task for c, task in tasks.items() if is_sweep or state.sent.get(c.key) != sent[c.key]}
     # A slot is saved before its holder hears of it, and what was sent only afterwards: a crash then just repeats.
@@ -84,8 +84,7 @@ def _send(
     ports: Ports, tasks: dict[ClusterId, WakeUpTask], summaries: dict[str, ClusterSummary], now: datetime
 ) -> None:
     """Send the tasks. Refreshes and proposals are spaced out, or they would use up the calls that runs need."""
-    runs = ((each.cluster, each.active_run) for each in summaries.values())
-    under_way = Counter(cluster.subscription_id for cluster, run in runs if run and not run.held_by)
+    under_way = Counter(cluster.subscription_id for cluster in _with_runs(summaries, is_held=False))
     queued = Counter({subscription: min(count, _AT_ONCE) for subscription, count in under_way.items()})
     for cluster, task in tasks.items():
         is_costly = bool(task.refresh or task.propose)
@@ -115,9 +114,9 @@ def _read_offers(
     return {region: known[region] for region in regions if region in known} | offers
 
 
-def _held(summaries: dict[str, ClusterSummary]) -> list[ClusterId]:
+def _with_runs(summaries: dict[str, ClusterSummary], *, is_held: bool) -> list[ClusterId]:
     runs = ((each.cluster, each.active_run) for each in summaries.values())
-    return [cluster for cluster, run in runs if run and run.held_by]
+    return [cluster for cluster, run in runs if run and bool(run.held_by) == is_held]
 
 
 def _requeue(ports: Ports, state: FleetState, plan: FleetPlan, now: datetime) -> None:
